@@ -66,6 +66,6 @@ EXAMPLES = [example for page in PAGES for example in examples_of(page)]
 
 
 def save(page: str, language: str, file: str) -> None:
-    """For frames: saves a page's first block of that language, as the page tells its reader to."""
+    """For frames: saves a page's first example in that language, as its reader is told to."""
     example = next(e for e in EXAMPLES if (e.page.name, e.language) == (page, language))
-    Path(file).write_text(example.blocks[0])
+    Path(file).write_text("\n".join(example.blocks))
