@@ -20,12 +20,12 @@ class Redirect : Immovable {
   bool is_in_place() const { return slot_ != nullptr; }
 
  private:
+  // Each system defines these two. The first leaves `slot_` null if the library has none.
+  void find_slot(const void* address) noexcept;
   bool store(void* function) const noexcept;
 
   void** slot_ = nullptr;
   void* original_ = nullptr;
-  /// The loader makes the slot so after it has filled it.
-  bool is_read_only_ = false;
 };
 
 }  // namespace anydev::rt

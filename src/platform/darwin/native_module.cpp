@@ -7,6 +7,7 @@
 #include "platform/darwin/executable_file.h"
 #include "platform/host_state.h"
 #include "platform/posix/imports.h"
+#include "platform/posix/opened_module.h"
 #include "platform/posix/system.h"
 #include "support/mach_o.h"
 
@@ -20,7 +21,7 @@ bool needs_only_c_library(const MachImage& image) {
 }
 
 /// Each symbol names the library that defines it, so a module's own bind to itself.
-class LoadedLibrary final : public NativeModule {
+class LoadedLibrary final : public OpenedModule<DefaultFloatMode> {
  public:
   explicit LoadedLibrary(std::string_view binary) {
     const MachImage image(binary);
@@ -32,10 +33,7 @@ class LoadedLibrary final : public NativeModule {
     }
 
     const ExecutableFile file("module.dylib", binary);
-    const DefaultFloatMode kept;
-    handle_.reset(dlopen(file.path().c_str(),
-                         RTLD_NOW | RTLD_LOCAL | RTLD_FIRST | (stays ? RTLD_NODELETE : 0)));
-    if (!handle_) {
+    if (!open(file.path(), RTLD_FIRST | (stays ? RTLD_NODELETE : 0))) {
       fail(Code::kCompileError, "cannot load the module as a shared library for this CPU: {}",
            dlerror());
     }
@@ -46,20 +44,6 @@ class LoadedLibrary final : public NativeModule {
       break;
     }
   }
-
-  void* function(const std::string& name) const override {
-    return dlsym(handle_.get(), name.c_str());
-  }
-
- private:
-  struct Close {
-    void operator()(void* handle) const noexcept {
-      const DefaultFloatMode kept;
-      dlclose(handle);
-    }
-  };
-
-  std::unique_ptr<void, Close> handle_;
 };
 
 }  // namespace

@@ -3,9 +3,8 @@
 
 namespace anydev::rt {
 
-Redirect::Redirect(const void* /*address*/, SymbolLookup /*replacement*/,
-                   SymbolLookup& /*original*/) noexcept {}
+void Redirect::find_slot(const void* /*address*/) noexcept {}
 
-Redirect::~Redirect() {}
+bool Redirect::store(void* /*function*/) const noexcept { return false; }
 
 }  // namespace anydev::rt

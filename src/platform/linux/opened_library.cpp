@@ -6,6 +6,7 @@
 #include "platform/linux/affinity.h"
 #include "platform/linux/loaders.h"
 #include "platform/linux/proc.h"
+#include "platform/posix/opened_module.h"
 #include "platform/posix/system.h"
 
 namespace anydev::rt {
@@ -45,19 +46,14 @@ uint64_t loaded_size(const ElfImage& image) {
   return size;
 }
 
-class OpenedLibrary final : public NativeModule {
+class OpenedLibrary final : public OpenedModule<CallerKept> {
  public:
   OpenedLibrary(std::string_view binary, const Dependencies& needs) {
     const FileDescriptor file = memory_file(with_symbols_protected(binary));
-    const std::string path = fresh_path(file);
-    {
-      const CallerKept kept;
-      handle_.reset(
-          dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | (needs.lingers ? RTLD_NODELETE : 0)));
-    }
     link_map* map = nullptr;
-    if (!handle_ || (!needs.lingers && !needs.keep_libraries()) ||
-        dlinfo(handle_.get(), RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) {
+    if (!open(fresh_path(file), needs.lingers ? RTLD_NODELETE : 0) ||
+        (!needs.lingers && !needs.keep_libraries()) ||
+        dlinfo(handle(), RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) {
       const std::string_view reason = dlerror();
       const size_t after_path = reason.starts_with("/proc/") ? reason.find(' ') + 1 : 0;
       fail(Code::kCompileError, "cannot load the module as a shared library for this CPU: {}",
@@ -65,20 +61,6 @@ class OpenedLibrary final : public NativeModule {
     }
     memory = {reinterpret_cast<const std::byte*>(map->l_addr), loaded_size(ElfImage(binary))};
   }
-
-  void* function(const std::string& name) const override {
-    return dlsym(handle_.get(), name.c_str());
-  }
-
- private:
-  struct Close {
-    void operator()(void* handle) const noexcept {
-      const CallerKept kept;
-      dlclose(handle);
-    }
-  };
-
-  std::unique_ptr<void, Close> handle_;
 };
 
 }  // namespace

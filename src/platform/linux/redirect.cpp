@@ -70,26 +70,18 @@ LoadedImage image_around(const void* address) {
 
 }  // namespace
 
-Redirect::Redirect(const void* address, SymbolLookup replacement, SymbolLookup& original) noexcept {
-  const LoadedImage image = image_around(address);
-  slot_ = image.slot_of("dlsym");
-  if (slot_ == nullptr) return;
-  is_read_only_ = image.holds(PT_GNU_RELRO, slot_);
-  original_ = *slot_;
-  original = reinterpret_cast<SymbolLookup>(original_);
-  if (!store(reinterpret_cast<void*>(replacement))) slot_ = nullptr;
-}
-
-Redirect::~Redirect() {
-  if (slot_ != nullptr) store(original_);
+void Redirect::find_slot(const void* address) noexcept {
+  slot_ = image_around(address).slot_of("dlsym");
 }
 
 bool Redirect::store(void* function) const noexcept {
   const auto size = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   void* const page = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(slot_) / size * size);
-  if (is_read_only_ && mprotect(page, size, PROT_READ | PROT_WRITE) != 0) return false;
+  // The loader makes the slot so after it has filled it.
+  const bool is_read_only = image_around(slot_).holds(PT_GNU_RELRO, slot_);
+  if (is_read_only && mprotect(page, size, PROT_READ | PROT_WRITE) != 0) return false;
   std::atomic_ref(*slot_).store(function);
-  if (is_read_only_) mprotect(page, size, PROT_READ);
+  if (is_read_only) mprotect(page, size, PROT_READ);
   return true;
 }
 

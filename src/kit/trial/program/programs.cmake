@@ -1,6 +1,6 @@
 # What every trial program holds: main(), and the parts of the runtime that backends' files need.
 set(support support/error.cpp support/text.cpp platform/environment.cpp platform/fallback.cpp
-            platform/path_names.cpp platform/thread.cpp)
+            platform/path_names.cpp platform/redirect.cpp platform/thread.cpp)
 set(parts as_child conventions environment file host_state path redirect shared_library thread
           ${ANYDEV_TRIAL_PARTS})
 foreach(source IN LISTS system_sources)
