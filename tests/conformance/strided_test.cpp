@@ -155,6 +155,30 @@ DEVICE_TEST("a strided copy within one tensor reads all before it writes", "[cop
   CHECK_SAME(bytes_of(other), columns.gather(start));
 }
 
+DEVICE_TEST("a rebind cannot make one run of a copy overwrite what another reads",
+            "[graph][strided][errors]") {
+  // So few rows are plain copies, of which none would overlap its own source.
+  constexpr int64_t kRowBytes = 1024;
+  const Strided runs{ANYDEV_U32, 4, {3, 2}, {kRowBytes / 4, 1}};
+  const Bytes start = Random(3).bytes(6 * kRowBytes);
+  const Tensor all = bytes_on(dev, start);
+  const auto rows_from = [&](int64_t row) {
+    return all.slice(row * kRowBytes, (row + 3) * kRowBytes);
+  };
+  const Tensor other = bytes_on(dev, Bytes(3 * kRowBytes));
+  const Graph inner = dev.graph();
+  inner.add_copy(runs.of(other), runs.of(rows_from(1)));
+  const Graph graph = dev.graph();
+  graph.add_child(inner);
+  CHECK_INVALID(graph.rebind(other, rows_from(2)), "overlap");
+  CHECK_INVALID(graph.rebind(other, rows_from(0)), "overlap");
+
+  graph.rebind(rows_from(1), rows_from(0));
+  graph.rebind(other, rows_from(3));
+  graph.launch();
+  CHECK_SAME(runs.gather(bytes_of(rows_from(3))), runs.gather(start));
+}
+
 DEVICE_TEST("strided tensors of other shapes or devices copy in row-major order",
             "[copy][strided]") {
   const Bytes source = Random(2).bytes(4 * 60);

@@ -89,6 +89,8 @@ Fragment Fragment::of(std::span<const Operation> operations) {
     GraphNode& node = fragment.nodes.emplace_back();
     node.operation = StoredOperation(operation);
     node.first = static_cast<uint32_t>(fragment.nodes.size() - 1);
+    if (node.first != 0)
+      node.to_group_end = static_cast<uint32_t>(operations.size()) + 1 - node.first;
   }
   if (operations.size() > 1) close_group(fragment.nodes, GraphNode::Role::kGroup);
   return fragment;

@@ -29,6 +29,8 @@ struct GraphNode {
   uint32_t first = 0;
   /// How many nodes back the command directly ahead of it on its stream is; 0 for none.
   uint32_t behind = 0;
+  /// How many nodes on the closing join of its group is; 0 for a command that is one node.
+  uint32_t to_group_end = 0;
   Role role = Role::kCommand;
   /// Of the children within a child.
   uint8_t depth = 0;

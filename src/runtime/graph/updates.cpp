@@ -54,6 +54,33 @@ Operand moved(const Operation& operation, size_t index, const Operand& from, con
   return operand;
 }
 
+/// The nodes of the command that node `index` is a part of, as the range [first, second).
+std::pair<uint32_t, uint32_t> command_around(std::span<const GraphNode> nodes, uint32_t index) {
+  const uint32_t last = index + nodes[index].to_group_end;
+  return {nodes[last].first, last + 1};
+}
+
+/// A copy was planned for sides that lie apart, and any of its nodes may run before another.
+void require_apart(std::span<const GraphNode> copy, const Operand& from, const Tensor& to) {
+  uint64_t begin = from.size;
+  uint64_t end = 0;
+  std::vector<Operand> staying;
+  for (const GraphNode& node : copy) {
+    for (const Operand& operand : node.operation.get().operands) {
+      if (overlap(operand, from)) {
+        const uint64_t within = place_of(operand).begin - place_of(from).begin;
+        begin = std::min(begin, within);
+        end = std::max(end, within + operand.size);
+      } else {
+        staying.push_back(operand);
+      }
+    }
+  }
+  const Operand arriving{to.buffer(), to.offset() + begin, end - begin, Access::kRead};
+  if (std::ranges::any_of(staying, [&](const Operand& other) { return overlap(other, arriving); }))
+    invalid("cannot rebind to the {}: a copy's destination would overlap its source", to);
+}
+
 /// After a change of the node's operands.
 void fence_if_undeclared(GraphNode& node, bool was_undeclared) noexcept {
   node.is_fence = node.operation.get().is_undeclared() && !node.ignores_undeclared &&
@@ -88,6 +115,7 @@ void Graph::rebind(const Tensor& from, const Tensor& to) {
     changes.back().second.set_operand(i, moved(operation, i, source, to));
   }
   if (changes.empty()) invalid("cannot rebind the {}: the graph does not use it", from);
+  uint32_t checked = 0;
   for (const auto& [index, changed] : changes) {
     const Operation& operation = changed.get();
     for (const Operand& operand : operation.operands) {
@@ -95,8 +123,10 @@ void Graph::rebind(const Tensor& from, const Tensor& to) {
     }
     const bool copies = operation.kind == Operation::Kind::kCopy ||
                         (operation.kernel() != nullptr && operation.kernel()->is_own());
-    if (copies && overlap(operation.operands[0], operation.operands[1])) {
-      invalid("cannot rebind to the {}: a copy's destination would overlap its source", to);
+    if (copies && index >= checked) {
+      const auto [first, after] = command_around(nodes, index);
+      require_apart(nodes.subspan(first, after - first), source, to);
+      checked = after;
     }
     body_->launchable.will_change(nodes, index);
   }
