@@ -160,3 +160,23 @@ def test_cache_shows_and_clears_what_the_library_stored(
     assert command.text("cache", "clear").startswith("Removed 1 entry")
     assert [path.name for path in folder.iterdir()] == ["notes.entry"]
     assert not cpu.compile(source("cpu", "axpy")).from_cache
+
+
+def test_cache_finds_and_counts_as_the_library_does(
+    command: Command, cpu: anydev.Device, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    """The library's count shows only in what it evicts. Both pass over a relative XDG folder."""
+    for name in ("ANYDEV_CACHE_DIR", "ANYDEV_CACHE_BYTES"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", "relative")
+    cpu.compile(source("cpu", "axpy"))
+    shown = command.json("cache")
+    assert shown["entries"] == 1
+    folder = Path(shown["folder"])
+    for limit, kept in ((shown["bytes"], 1), (shown["bytes"] - 1, 0)):
+        next(folder.iterdir()).unlink()
+        monkeypatch.setenv("ANYDEV_CACHE_BYTES", str(limit))
+        cpu.compile(source("cpu", "axpy"))
+        assert len(list(folder.iterdir())) == kept
