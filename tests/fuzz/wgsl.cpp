@@ -21,7 +21,7 @@ struct P { a: u32, @align(16) @size(64) b: Row, m: mat2x3h, } /* a /* b */ */ //
 @group(0) @binding(0) var<storage, read_write> y: array<atomic<u32>>;
 @group(1) @binding(N) var<storage> x: P; @group(0) @binding(1) var<uniform> p: P;
 var<workgroup> s: array<u32, T>; var<private> r: Row;
-fn f(x: u32) -> u32 { var z: vec2<u32> = vec2<u32>() + T; for (var p = T; p < 1; p++) { var h: vec4h; h = bitcast<vec4h>(z); s[p] += bitcast<u32>(x); } return u32(r[0].x); }
+fn f(x: u32) -> u32 { var z: vec2<u32> = vec2<u32>() + T; for (var p = T; p < 1; p++) { var h: vec4h; h = bitcast<vec4h>(z); s[p] += bitcast<u32>(x); } return u32(r[0].x + vec4(Row()[0], 1).y); }
 @compute @workgroup_size(T, 1,) fn k() { let q: ptr<storage, P> = &x; atomicAdd(&y[p.a], f(1)); })";
 
 void read_shader(std::string_view input) {

@@ -26,12 +26,15 @@ class VectorTypes {
     for (Cursor cursor(tokens); !cursor.done();) {
       const std::string_view keyword = cursor.next();
       if (keyword == "fn" || keyword == "struct") own_[cursor.peek()] = {};
+      if (keyword == "struct" || keyword == "alias") types_.insert(cursor.peek());
       if (keyword != "alias" || cursor.peek(1) != "=") continue;
       Tokens& meaning = own_[cursor.next()];
       cursor.next();
       meaning = cursor.until(";");
     }
   }
+
+  bool is_own_type(std::string_view name) const { return types_.contains(name); }
 
   /// Takes one token, and its element type if it is a vector's name.
   Vector take(Cursor& cursor) const {
@@ -66,6 +69,7 @@ class VectorTypes {
   }
 
   std::map<std::string_view, Tokens> own_;
+  std::set<std::string_view> types_;
 };
 
 /// A constant vector with a part like `vec3f()` gives bad SPIR-V, which can lose the device.
@@ -76,6 +80,48 @@ std::string with_explicit_zeros(std::string_view source, Tokens tokens) {
     const auto [length, element] = vectors.take(cursor);
     if (length == 0 || cursor.peek() != "(" || cursor.peek(1) != ")") continue;
     editor.insert_before(cursor.peek(1), "{}", element == "bool" ? "false" : "0");
+  }
+  return editor.finish();
+}
+
+/// Whether the text may have the zero value of a structure, an array or a matrix.
+bool has_composite_zero(Tokens tokens, const VectorTypes& vectors) {
+  for (Cursor cursor(tokens); !cursor.done();) {
+    const std::string_view name = cursor.peek();
+    if (vectors.take(cursor).length != 0 || cursor.peek() != "(" || cursor.peek(1) != ")") continue;
+    if (name == ">" || name.starts_with("mat") || vectors.is_own_type(name)) return true;
+  }
+  return false;
+}
+
+/// In a constant like `vec4f(S().pair, 1, 2)`, the compiler counts a vector from a zero value as
+/// one component, so `.y` is 1. A conversion to the same type mends that. Where the type is
+/// inferred, a swizzle of all components makes it an error.
+std::string with_zero_parts_counted(std::string_view source, Tokens tokens) {
+  const VectorTypes vectors(tokens);
+  if (!has_composite_zero(tokens, vectors)) return std::string(source);
+  Editor editor(source);
+  // For each bracket that is open, what follows its partner.
+  std::vector<std::string> endings;
+  for (Cursor cursor(tokens); !cursor.done();) {
+    Cursor start = cursor;
+    const auto [length, element] = vectors.take(cursor);
+    if (start.peek() == "(") endings.emplace_back();
+    if (start.peek() == ")" && !endings.empty()) {
+      if (!endings.back().empty()) editor.insert_after(start.peek(), "{}", endings.back());
+      endings.pop_back();
+    }
+    if (length == 0 || cursor.peek() != "(") continue;
+    const std::string_view bracket = cursor.next();
+    if (element.empty()) {
+      endings.push_back(text(".{} /* with a part of a zero value, state the element type */",
+                             std::string_view("xyzw", length)));
+      continue;
+    }
+    std::string type;
+    while (start.peek().data() != bracket.data()) type += start.next();
+    editor.insert_after(bracket, "{}(", type);
+    endings.emplace_back(")");
   }
   return editor.finish();
 }
@@ -258,8 +304,9 @@ std::string with_uniform_as_storage(std::string_view source, std::string_view na
 
 std::string with_workarounds(std::string_view source, bool halves_come_from_words) {
   std::string result = with_checked_bitcasts(source, tokenize(source), halves_come_from_words);
-  for (const auto rewrite : {without_enabling_subgroups, with_loop_variables_set,
-                             with_explicit_zeros, with_overrides_through_let}) {
+  for (const auto rewrite :
+       {without_enabling_subgroups, with_zero_parts_counted, with_loop_variables_set,
+        with_explicit_zeros, with_overrides_through_let}) {
     result = rewrite(result, tokenize(result));
   }
   return result;

@@ -124,6 +124,25 @@ WEBGPU_TEST("a NaN is unequal to a number", "[module]") {
   CHECK(run(dev, source, {0x7fc0'0000})[0] == 1);
 }
 
+WEBGPU_TEST("a part of a zero value fills all its components of a vector", "[module]") {
+  const std::string declarations = R"(
+    struct S { pair: vec2u, flags: vec2<bool> }
+    const ZERO = S();  alias Four = vec4<u32>;  override seven = 7u;)";
+  const std::string source = wgsl(R"(
+    y[0] = vec4u(S().pair, 7, 8).y;
+    y[1] = Four(ZERO.pair, seven, 8)[2];
+    y[2] = vec4<u32>(6, vec3u(ZERO.pair, 7))[y[2]];
+    y[3] = u32(vec3<bool>(ZERO.flags, true).y);
+    y[4] = vec4(vec2(1, 2), vec2()).y + vec3(ZERO.pair, y[4]).z + vec2u().x;)",
+                                  declarations);
+  CHECK_SAME(run(dev, source, {9, 9, 3, 9, 9}), Words{0, 7, 7, 0, 11});
+  for (const char* zero : {"mat2x2f()", "array<vec2f, 2>()"}) {
+    CHECK(run(dev, wgsl(std::string("y[0] = u32(vec4f(") + zero + "[1], 7, 8).z);"), {9})[0] == 7);
+  }
+  CHECK_ERROR(dev.compile(wgsl("y[0] = vec4(ZERO.pair, 7, 8).y;", declarations)), kCompileError,
+              "state the element type");
+}
+
 WEBGPU_TEST("corrections follow the module's own names", "[module]") {
   const std::string source = wgsl(R"(
     var sized: array<u32, SIZE.x>;

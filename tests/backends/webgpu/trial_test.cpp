@@ -92,8 +92,12 @@ WEBGPU_TEST("a shader on which the compiler aborts is a compile error", "[errors
 }
 
 WEBGPU_TEST("a shader that would lose the device is a compile error", "[errors][trial]") {
-  const Module module =
-      dev.compile(wgsl("var v = vec4f(S().m, 1); y[0] = u32(v[y[1]]);", "struct S { m: vec3f }"));
+  // The correction of such a vector does not follow so many aliases.
+  std::string types = "struct S { m: vec3f } alias V0 = vec4f;";
+  for (int i = 1; i <= 70; ++i) {
+    types += "alias V" + std::to_string(i) + " = V" + std::to_string(i - 1) + ";";
+  }
+  const Module module = dev.compile(wgsl("var v = V70(S().m, 1); y[0] = u32(v[y[1]]);", types));
   CHECK_ERROR(result_of(dev, module), kCompileError, "kernel 'k'", "part of a zero value");
   CHECK(stores(dev, 2));
 }
