@@ -4,6 +4,7 @@
 #include "backends/webgpu/program.h"
 #include "backends/webgpu/queue.h"
 #include "backends/webgpu/trials.h"
+#include "platform/conventions.h"
 #include "platform/memory.h"
 
 namespace anydev::rt::webgpu {
@@ -85,6 +86,8 @@ class Backend final : public DeviceAPI {
     Features features;
     features.add({Feature::kCompile, Feature::kSpecialization, Feature::kStaticSharedBytes});
     for (const auto& [ours, name] : optional_features()) {
+      // On Metal, wgpu-native's timestamps are zero or stale.
+      if (ours == Feature::kTiming && !kSystem.wgpu_has_vulkan) continue;
       features.add(ours, wg_.AdapterHasFeature(adapter, name) != 0);
     }
     return {.name = std::move(description.name),
