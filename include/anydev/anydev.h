@@ -30,7 +30,7 @@
 
 /* The version of this header. A program runs with any later library of the same major version. */
 #define ANYDEV_VERSION_MAJOR 0
-#define ANYDEV_VERSION_MINOR 1
+#define ANYDEV_VERSION_MINOR 2
 #define ANYDEV_VERSION_PATCH 0
 
 #ifndef _WIN32
@@ -550,8 +550,8 @@ ANYDEV_API anydev_error* anydev_copy(anydev_tensor* destination, anydev_tensor* 
  *
  * One kernel takes all types. Once two types have had 262,144 elements, or 4,096 in a capture, they
  * get a faster one of their own. A device that has no such kernel converts in a host callback. */
-ANYDEV_API anydev_error* anydev_convert(anydev_tensor* destination, anydev_tensor* source,
-                                        anydev_stream* stream, anydev_node** node);
+ANYDEV_API anydev_error* anydev_assign(anydev_tensor* destination, anydev_tensor* source,
+                                       anydev_stream* stream, anydev_node** node);
 
 /* Copies in the stream's order, and is finished with `host` when it returns. `nbytes` must be the
  * tensor's. Neither can be captured. If a copy from the host names no stream, later work on every
@@ -674,8 +674,8 @@ ANYDEV_API anydev_error* anydev_module_load_file(anydev_device* device, const ch
  * or driver. `target` is such as "cuda:sm_90", "hip:gfx942", "metal", "vulkan", "webgpu" or
  * "cpu". */
 ANYDEV_API anydev_error* anydev_compile_file(const char* target, const char* path,
-                                             const char* const* options, uint32_t option_count,
-                                             const char* output);
+                                             const char* output, const char* const* options,
+                                             uint32_t option_count);
 
 /* The pointers live as long as the module. */
 typedef struct anydev_module_info {

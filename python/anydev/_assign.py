@@ -74,7 +74,7 @@ def assign(destination: BaseTensor, value: object, stream: BaseStream | None) ->
         if isinstance(value, BaseTensor) and value.device.backend == "cpu" and is_capturing(stream):
             value = value._clone(destination.device)
     if isinstance(value, BaseTensor):
-        node = allocating(create, c.convert, target, value._live(), queue)
+        node = allocating(create, c.assign, target, value._live(), queue)
         if foreign and not node:
             wait(value._live())
         return node
@@ -93,4 +93,4 @@ def assign(destination: BaseTensor, value: object, stream: BaseStream | None) ->
         allocating(c.tensor_write, source._live(), memory.pointer, memory.nbytes)
     else:
         allocating(c.copy_from_host, source._live(), memory.pointer, memory.nbytes, queue)
-    return allocating(create, c.convert, target, source._live(), queue)
+    return allocating(create, c.assign, target, source._live(), queue)

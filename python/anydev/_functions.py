@@ -60,7 +60,7 @@ def compile_file(
     `target` is such as "cuda:sm_90", "hip:gfx942", "metal", "vulkan", "webgpu" or "cpu".
     """
     name = _checks.text(target, "the target")
-    arguments = (name, _path(path), *_compiler_options(options), _path(output))
+    arguments = (name, _path(path), _path(output), *_compiler_options(options))
     interruptible(lambda: c.compile_file(*arguments))
 
 

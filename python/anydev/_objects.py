@@ -245,7 +245,7 @@ class Tensor(BaseTensor):
     def __setitem__(self, key: object, value: object) -> None:
         """Assigns a tensor, host data or a number as NumPy does, on the current stream.
 
-        It broadcasts and converts: see anydev_convert(). A graph keeps host data as it is now, so
+        It broadcasts and converts: see anydev_assign(). A graph keeps host data as it is now, so
         use a pinned tensor for data that changes.
         """
         Node._recorded(assign(self[key], value, None), self, value)

@@ -58,9 +58,9 @@ DEVICE_TEST("assignment broadcasts, fills views, and reads before it writes", "[
     Tensor columns;
     const auto work = [&] {
       flat.slice(1, 6).assign(flat.slice(0, 5), stream);
-      columns = grid.transposed().reshape(6, stream);
+      columns = grid.transpose().reshape(6, stream);
       grid.slice(1, 3).assign(std::array{7.9, 8.1}, stream);
-      grid.transposed()[0].assign(5U, stream);
+      grid.transpose()[0].assign(5U, stream);
     };
     if (captures) {
       stream.capture(work).launch(stream);
@@ -79,14 +79,14 @@ DEVICE_TEST("a captured broadcast takes few commands, even with no kernel", "[as
   const Graph graph = stream.capture([&] { rows.assign(row, stream); });
   CHECK(graph.info().command_count <= 8);
   graph.launch(stream);
-  for (const uint32_t column : {0, 1, 2}) CHECK_ALL(rows.transposed()[column], column);
+  for (const uint32_t column : {0, 1, 2}) CHECK_ALL(rows.transpose()[column], column);
 }
 
 DEVICE_TEST("a bad assignment or shape is refused", "[assign][errors]") {
   const Tensor grid = filled(dev, 6, 1).reshape({2, -1});
   CHECK_INVALID(grid.assign(filled(dev, 2, 2)), "broadcast");
   CHECK_INVALID(grid.read_only_view().assign(2U), "read-only");
-  CHECK_INVALID(grid.transposed().fill("12345678", 8), "gaps");
+  CHECK_INVALID(grid.transpose().fill("12345678", 8), "gaps");
   CHECK_ERROR(grid.astype(ANYDEV_DTYPE(5, 64, 1)), kUnsupported, "complex64");
   CHECK_INVALID(grid.reshape({4, -1}), "6 elements");
   CHECK_INVALID(grid.reshape({-1, -1}), "more than one");
@@ -105,7 +105,7 @@ DEVICE_TEST("a tensor's text shows its elements, unless they are held up", "[ass
   gate.open();
   stream.synchronize();
   CHECK(eventually(
-      [&] { return grid.transposed().slice(3, 5).to_text() == "[[ 9,  9],\n [ 9, 10]]"; }));
+      [&] { return grid.transpose().slice(3, 5).to_text() == "[[ 9,  9],\n [ 9, 10]]"; }));
 }
 
 }  // namespace

@@ -184,8 +184,9 @@ inline Device device(const std::string& name) { return device(name.c_str()); }
 /// Compiles a file of Slang for a target such as "cuda:sm_90", which need not be present.
 inline void compile_file(const std::string& target, const std::string& path,
                          const std::string& output, const Device::Options& options = {}) {
-  check(anydev_compile_file(target.c_str(), path.c_str(), detail::c_strings(options).data(),
-                            static_cast<uint32_t>(options.size()), output.c_str()));
+  check(anydev_compile_file(target.c_str(), path.c_str(), output.c_str(),
+                            detail::c_strings(options).data(),
+                            static_cast<uint32_t>(options.size())));
 }
 
 /// Adds the backend of a plug-in, and gives its name.

@@ -70,7 +70,7 @@ class Tensor : public Handle<anydev_tensor> {
   }
 
   /// NumPy's T: a view with the axes reversed.
-  Tensor transposed() const {
+  Tensor transpose() const {
     const std::vector<int64_t> extents(shape().rbegin(), shape().rend());
     const std::vector<int64_t> steps(strides().rbegin(), strides().rend());
     return strided_view(dtype(), extents, steps);
@@ -90,9 +90,9 @@ class Tensor : public Handle<anydev_tensor> {
     return made;
   }
   Tensor copy(const Stream& stream = {}) const { return astype(dtype(), stream); }
-  /// Broadcasts and converts, as anydev_convert() does. A graph keeps the host's values of now.
+  /// Broadcasts and converts, as anydev_assign() does. A graph keeps the host's values of now.
   Node assign(const Tensor& source, const Stream& stream = {}) const {
-    return detail::make<Node>(anydev_convert, get(), source.get(), stream.get());
+    return detail::make<Node>(anydev_assign, get(), source.get(), stream.get());
   }
   template <HostRange Range>
   Node assign(const Range& host, const Stream& stream = {}) const {

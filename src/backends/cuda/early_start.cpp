@@ -24,7 +24,7 @@ bool can_release(const Launch& launch) {
 }  // namespace
 
 bool has_early_start(Gpu& gpu) {
-  return environment_choice("ANYDEV_EARLY_START").value_or(true) &&
+  return environment_choice("ANYDEV_CUDA_EARLY_START").value_or(true) &&
          gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) >= 9;
 }
 

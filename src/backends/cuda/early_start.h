@@ -6,7 +6,7 @@
 
 namespace anydev::rt::cuda {
 
-/// Whether the GPU can, and ANYDEV_EARLY_START is not 0.
+/// Whether the GPU can, and ANYDEV_CUDA_EARLY_START is not 0.
 bool has_early_start(Gpu& gpu);
 
 /// The wait of a launch covers only those directly ahead. So they must end after all before them,

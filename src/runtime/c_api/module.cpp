@@ -60,8 +60,8 @@ anydev_error* anydev_module_load_file(anydev_device* device, const char* path,
   });
 }
 
-anydev_error* anydev_compile_file(const char* target, const char* path, const char* const* options,
-                                  uint32_t option_count, const char* output) {
+anydev_error* anydev_compile_file(const char* target, const char* path, const char* output,
+                                  const char* const* options, uint32_t option_count) {
   return guarded([&] {
     const std::string destination = &required(output, "the output's path");
     const std::string binary =

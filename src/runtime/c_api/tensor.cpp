@@ -221,8 +221,8 @@ anydev_error* anydev_tensor_write(anydev_tensor* tensor, const void* host, uint6
   });
 }
 
-anydev_error* anydev_convert(anydev_tensor* destination, anydev_tensor* source,
-                             anydev_stream* stream, anydev_node** node) {
+anydev_error* anydev_assign(anydev_tensor* destination, anydev_tensor* source,
+                            anydev_stream* stream, anydev_node** node) {
   return guarded([&] {
     NodeResult recorded(node);
     const Tensor& to = unsettled_tensor_of(destination, "the destination");

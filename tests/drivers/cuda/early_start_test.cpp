@@ -135,9 +135,9 @@ SIMULATED_TEST(early_release, "a graph's kernel lets the next in only while both
   expect_releases(1, 1, 2);
 }
 
-SIMULATED_TEST(early_switch, "ANYDEV_EARLY_START=0 holds for any binary") {
+SIMULATED_TEST(early_switch, "ANYDEV_CUDA_EARLY_START=0 holds for any binary") {
   const Module compiled = device("cuda:1").compile(kWithPtx);
-  const ScopedVariable off("ANYDEV_EARLY_START", "0");
+  const ScopedVariable off("ANYDEV_CUDA_EARLY_START", "0");
   const Triples t(device("cuda:0").load(compiled.binary()));
   t.expect_early(0, "a chain", [&] { t.chain(t.early); });
 }

@@ -31,7 +31,7 @@ SWEEP_AS(anydev_compile_file, "", kSlow) {
   compile_file("webgpu", path, output);
   const uintmax_t size = std::filesystem::file_size(output);
   std::filesystem::remove(output);
-  trial.call(anydev_compile_file, "webgpu", path.c_str(), nullptr, 0, output.c_str());
+  trial.call(anydev_compile_file, "webgpu", path.c_str(), output.c_str(), nullptr, 0);
   EXPECT(std::filesystem::file_size(output) == size);
 }
 

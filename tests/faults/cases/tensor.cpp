@@ -133,7 +133,7 @@ SWEEP(anydev_tensor_get_info) {
 
 SWEEP(anydev_tensor_reshape) {
   const Work work(trial);
-  const Tensor columns = work.y.view(ANYDEV_U32, {2, 2}).transposed();
+  const Tensor columns = work.y.view(ANYDEV_U32, {2, 2}).transpose();
   const int64_t flat = -1;
   anydev_tensor* made = nullptr;
   trial.call(anydev_tensor_reshape, columns.get(), &flat, 1, work.stream.get(), &made, nullptr);
@@ -150,12 +150,12 @@ SWEEP(anydev_tensor_to_text) {
   EXPECT(std::string_view(text.data()) == "7");
 }
 
-SWEEP(anydev_convert) {
+SWEEP(anydev_assign) {
   const Work work(trial);
   const Tensor wide = work.y.slice(0, 1).astype(ANYDEV_U64, work.stream);
   // It takes several commands, so a failure may leave a part written.
   const Tensor pair = filled(trial.dev, work.stream, 0, 0, 2);
-  trial.call(anydev_convert, pair.get(), wide.get(), work.stream.get(), nullptr);
+  trial.call(anydev_assign, pair.get(), wide.get(), work.stream.get(), nullptr);
   EXPECT(holds(pair, 7));
 }
 
