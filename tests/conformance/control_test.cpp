@@ -79,6 +79,20 @@ DEVICE_TEST("a loop runs while its flag is set, and a condition once", "[graph][
   CHECK_ALL(t[1], 9);
 }
 
+DEVICE_TEST("a loop reads its flag after every branch of its body", "[graph][control]") {
+  const Kernel down = build(dev, {"down", "inout u32* left", "if (i == 0) { left[0] -= 1; }"});
+  const Tensor left = filled(dev, 1, 15);
+  const Tensor other = filled(dev, 1, 100);
+  const Graph body = dev.graph();
+  for (int turn = 0; turn < 3; ++turn) body.add_launch(down, cover(1), left);
+  body.add_launch(down, cover(1), other);
+  const Graph loop = dev.graph();
+  loop.add_while(left, body);
+  loop.launch();
+  CHECK_ALL(left, 0);
+  CHECK_ALL(other, 95);
+}
+
 DEVICE_TEST("a body may call the host, and be empty", "[graph][control]") {
   const Tensor flag = dev.pinned(1, ANYDEV_U32);
   const Tensor copy = filled(dev, 1, 1);

@@ -16,6 +16,10 @@ void finish_work(Queue& queue) {
   queue.mark(false)->wait(kForever);
 }
 
+bool host_sees(const Region& words) {
+  return words.allocation->host != nullptr && words.allocation->coherent;
+}
+
 Dim3 words_at(const Region& words) {
   Dim3 values{};
   std::memcpy(values.data(), host_of(words), words.size);
@@ -27,6 +31,7 @@ Dim3 words_at(const Region& words) {
 Script::Script(Device& device, Plan plan) : Resource(HandleKind::kInternal, device), slot_(device) {
   /// The bodies that are open: the step of each one's test, and whether it repeats.
   std::vector<std::pair<size_t, bool>> open;
+  Stretch* ahead = nullptr;
   const Overloaded add_control{
       [&](std::monostate) {},
       [&](const Enter& enter) {
@@ -37,7 +42,12 @@ Script::Script(Device& device, Plan plan) : Resource(HandleKind::kInternal, devi
       [&](const Leave&) {
         const auto [test, repeats] = open.back();
         open.pop_back();
-        if (repeats) steps_.emplace_back(Jump{test});
+        if (repeats) {
+          const Region& flag = std::get<Test>(steps_[test]).enter.flag;
+          const bool copies = ahead != nullptr && !host_sees(flag);
+          if (copies) append(*ahead, Copy{slot_for(flag), flag});
+          steps_.emplace_back(Jump{test, copies});
+        }
         std::get<Test>(steps_[test]).otherwise = steps_.size();
       },
       [&](const NativeWork& work) {
@@ -54,7 +64,7 @@ Script::Script(Device& device, Plan plan) : Resource(HandleKind::kInternal, devi
                                  : std::holds_alternative<HostCall>(node.command.get()) &&
                                        !device.info().runs_host_calls;
     if (!is_for_host && std::holds_alternative<std::monostate>(node.control)) continue;
-    add_stretch(plan, std::exchange(begin, index + 1), index);
+    ahead = add_stretch(plan, std::exchange(begin, index + 1), index);
     if (is_for_host) steps_.emplace_back(node.command);
     needs_host_ |= is_for_host;
     std::visit(add_control, node.control);
@@ -62,11 +72,11 @@ Script::Script(Device& device, Plan plan) : Resource(HandleKind::kInternal, devi
   add_stretch(plan, begin, plan.size());
 }
 
-void Script::add_stretch(Plan plan, size_t begin, size_t end) {
+Script::Stretch* Script::add_stretch(Plan plan, size_t begin, size_t end) {
   const auto is_join = [](const PlanNode& node) {
     return std::holds_alternative<Join>(node.command.get());
   };
-  if (std::ranges::all_of(plan.subspan(begin, end - begin), is_join)) return;
+  if (std::ranges::all_of(plan.subspan(begin, end - begin), is_join)) return nullptr;
   Stretch stretch;
   stretch.plan.reserve(end - begin);
   for (const PlanNode& node : plan.subspan(begin, end - begin)) {
@@ -78,18 +88,35 @@ void Script::add_stretch(Plan plan, size_t begin, size_t end) {
     }
     stretch.plan.push_back(std::move(own));
   }
-  steps_.emplace_back(std::move(stretch));
+  return &std::get<Stretch>(steps_.emplace_back(std::move(stretch)));
+}
+
+void Script::append(Stretch& stretch, const Command& command) {
+  std::vector<bool> is_awaited(stretch.plan.size());
+  PlanNode last{StoredCommand(command), {}};
+  for (const PlanNode& node : stretch.plan) {
+    for (const uint32_t before : node.after) is_awaited[before] = true;
+    last.level = std::max(last.level, node.level + 1);
+  }
+  for (uint32_t index = 0; index < is_awaited.size(); ++index) {
+    if (!is_awaited[index]) last.after.push_back(index);
+  }
+  stretch.plan.push_back(std::move(last));
 }
 
 void Script::run(Queue& queue) {
+  bool has_flag = false;
   for (size_t next = 0; next < steps_.size();) {
     const Overloaded step{
         [&](const Test& test) {
           const auto& [flag, repeats, refusal] = test.enter;
-          if (read(queue, flag)[0] == 0 || (refusal.size != 0 && words_at(refusal)[0] != 0))
-            next = test.otherwise;
+          const bool is_set = read(queue, flag, std::exchange(has_flag, false))[0] != 0;
+          if (!is_set || (refusal.size != 0 && words_at(refusal)[0] != 0)) next = test.otherwise;
         },
-        [&](const Jump& jump) { next = jump.to; },
+        [&](const Jump& jump) {
+          next = jump.to;
+          has_flag = jump.has_flag;
+        },
         [&](Stretch& stretch) { perform(queue, stretch); },
         [&](const StoredCommand& command) { perform(queue, command.get()); },
         [&](const NativeWork& work) { perform(queue, work); },
@@ -144,10 +171,9 @@ void Script::perform(Queue& queue, const NativeWork& work) {
   }
 }
 
-Dim3 Script::read(Queue& queue, const Region& words) {
-  Region from = words;
-  if (words.allocation->host == nullptr || !words.allocation->coherent) {
-    from = part_of(slot_.region(), 0, words.size);
+Dim3 Script::read(Queue& queue, const Region& words, bool is_copied) {
+  const Region from = host_sees(words) ? words : slot_for(words);
+  if (!host_sees(words) && !is_copied) {
     const HeldDriverCall call;
     queue.copy({from, words});
   }

@@ -31,16 +31,22 @@ class Script final : public Resource {
   };
   struct Jump {
     size_t to;
+    /// The stretch before it ends with the copy of the flag, so that a turn is one submission.
+    bool has_flag;
   };
   /// The StoredCommand is a host call, or a launch whose grid is to be read.
   using Step = std::variant<Stretch, Test, Jump, StoredCommand, NativeWork>;
 
-  void add_stretch(Plan plan, size_t begin, size_t end);
+  /// Null if those nodes do nothing.
+  Stretch* add_stretch(Plan plan, size_t begin, size_t end);
+  /// The command comes after all the others.
+  static void append(Stretch& stretch, const Command& command);
   void perform(Queue& queue, Stretch& stretch);
   void perform(Queue& queue, const Command& command);
   void perform(Queue& queue, const NativeWork& work);
+  Region slot_for(const Region& words) const { return part_of(slot_.region(), 0, words.size); }
   /// The words as the queue's work so far leaves them.
-  Dim3 read(Queue& queue, const Region& words);
+  Dim3 read(Queue& queue, const Region& words, bool is_copied = false);
 
   std::vector<Step> steps_;
   HostSlots::Slot slot_;
