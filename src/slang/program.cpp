@@ -77,6 +77,8 @@ class LoadedKernel {
     for (size_t i = 0; i < own_.parameters.size(); ++i) {
       if (!stands_for(given.parameters[i], own_.parameters[i]))
         refuse(text("{} is of another type", given.describe(i)));
+      if (given.parameters[i].access == Access::kRead && own_.parameters[i].access != Access::kRead)
+        refuse(text("{} is declared 'in', but its buffer is writable", given.describe(i)));
       names.push_back(own_.parameters[i].name);
     }
     given.require_order(names);

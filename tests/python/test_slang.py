@@ -54,6 +54,8 @@ def test_a_given_signature_must_agree(dev: anydev.Device) -> None:
     for wrong in ("f32*, f32*, f32", "f32*, i32*, f32, i32", "f32* x, f32* y, f32, i32"):
         with pytest.raises(anydev.InvalidArgument):
             basics.kernel("axpy", wrong)
+    with pytest.raises(anydev.InvalidArgument, match="declared 'in', but its buffer is writable"):
+        basics.kernel("axpy", "in f32* y, in f32* x, f32 a, i32 n")
 
 
 def test_imports_generics_macros_and_unused_parameters(dev: anydev.Device) -> None:
