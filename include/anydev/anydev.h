@@ -404,8 +404,8 @@ ANYDEV_API anydev_error* anydev_tensor_share(anydev_tensor* tensor, void* bytes,
                                              uint64_t* size);
 
 /* The same memory, which stays valid whatever becomes of the process that shared it, and can be
- * shared again. Nothing orders the work of two processes. Bytes that are stale, damaged or of
- * another device are refused. */
+ * shared again. Nothing orders the work of two processes. Within one, tensors of the same memory
+ * are views of each other. Bytes that are stale, damaged or of another device are refused. */
 ANYDEV_API anydev_error* anydev_tensor_open_shared(anydev_device* device, const void* bytes,
                                                    uint64_t size, anydev_tensor** tensor);
 

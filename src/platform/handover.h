@@ -18,7 +18,7 @@ struct Ticket {
 struct Parcel {
   FileDescriptor descriptor;
   /// Whatever its receiver must know.
-  std::array<uint64_t, 2> note{};
+  std::array<uint64_t, 3> note{};
 };
 
 /// For as long as it lives, a thread gives a copy of the parcel to whoever has its ticket.

@@ -37,6 +37,14 @@ class RefCounted : Immovable {
     references_.store(1, std::memory_order_relaxed);
     return true;
   }
+  /// Adds a reference for a caller that has none, unless the last is being dropped just now. Under
+  /// the lock that this caller holds, dispose() must drop() again, and go on only if that is true.
+  [[nodiscard]] bool revive() noexcept {
+    uint32_t count = references_.load();
+    while (count != 0 && !references_.compare_exchange_weak(count, count + 1)) {
+    }
+    return count != 0;
+  }
   bool sole_owner() const noexcept { return references_.load(std::memory_order_acquire) == 1; }
   virtual void dispose() noexcept { delete this; }
 

@@ -1,5 +1,5 @@
 // What a server asks: free memory, priorities, and tensors that grow, are shared or are pinned.
-// tests/python/test_serving.py has the cases with two processes.
+// tests/python/test_serving.py has more cases with two processes.
 #include <future>
 #include <numeric>
 
@@ -162,6 +162,66 @@ DEVICE_TEST("a shared tensor keeps its views, calls and graphs, and its neighbou
   CHECK_ALL(in_its_place, 7);
 }
 
+/// `first` and `second` are the same 2 * kBlock words. Returns what they then hold.
+Words mirror_and_step(const Tensor& first, const Tensor& second) {
+  const Words words = counting(2 * kBlock);
+  first.write(words);
+  const Stream stream = first.device().stream();
+  Gate gate(stream);
+  gate.open_soon();
+  first.strided_view(ANYDEV_U32, {2 * kBlock}, {-1}, 4 * (2 * kBlock - 1)).assign(second, stream);
+  step(stream, second, 0);
+  Words expected(words.rbegin(), words.rend());
+  for (uint32_t& word : expected) word *= 3;
+  expect(words_of(first) == expected, "two tensors of one shared memory are ordered as views");
+  return expected;
+}
+
+const Scenario kOpensTwice("serving-opens-twice", [](const std::string& label) {
+  const std::string handle = read_file(get_variable("ANYDEV_TEST_HANDLE").value());
+  const Device dev = device(label);
+  const Tensor opened = dev.open_shared(std::as_bytes(std::span(handle)));
+  expect(words_of(opened) == Words(2 * kBlock, 1), "it has what the other process wrote");
+  mirror_and_step(opened, dev.open_shared(opened.share()));
+  mirror_and_step(dev.open_shared(std::as_bytes(std::span(handle))), opened);
+});
+
+DEVICE_TEST("within a process, tensors of one shared memory are views", "[serving]") {
+  SKIP_WITHOUT("shared_across_processes");
+  const Tensor y = filled(dev, 2 * kBlock, 0);
+  const std::vector<std::byte> handle = y.share();
+  const Words expected = mirror_and_step(y, dev.open_shared(handle));
+
+  y.fill(1U);
+  dev.synchronize();
+  const TemporaryFolder folder;
+  const ScopedVariable file(
+      "ANYDEV_TEST_HANDLE",
+      folder.write("handle", {reinterpret_cast<const char*>(handle.data()), handle.size()}));
+  CHECK_SCENARIO(kOpensTwice);
+  CHECK_SAME(words_of(y), expected);
+}
+
+DEVICE_TEST("a handle is opened while its tensor is released", "[serving]") {
+  SKIP_WITHOUT("shared_across_processes");
+  const uint64_t before = dev.memory_stats().in_use;
+  for (uint32_t round = 0; round < 16; ++round) {
+    Tensor y = filled(dev, kBlock, round);
+    const std::vector<std::byte> handle = y.share();
+    std::future<Tensor> opening =
+        std::async(std::launch::async, [&] { return dev.open_shared(handle); });
+    opening.wait_for(std::chrono::microseconds(20 * round));
+    y = {};
+    try {
+      const Tensor opened = opening.get();
+      CHECK_ALL(opened, round);
+    } catch (const Error& error) {
+      CHECK(mentions(error.what(), "stale"));
+    }
+  }
+  CHECK(dev.memory_stats().in_use == before);
+}
+
 DEVICE_TEST("the first share loses no work of another thread", "[serving]") {
   SKIP_WITHOUT("shared_across_processes");
   const Tensor y = filled(dev, kBlock, 1);
@@ -185,7 +245,7 @@ DEVICE_TEST("handles that are stale, damaged or of another device are refused", 
   SKIP_WITHOUT("shared_across_processes");
   Tensor y = filled(dev, kBlock, 1);
   std::vector<std::byte> handle = y.share();
-  const Tensor opened = dev.open_shared(handle);
+  Tensor opened = dev.open_shared(handle);
   for (size_t i = 0; i < handle.size(); i += 5) {
     CHECK_INVALID(dev.open_shared(std::span(handle).first(i)), "damaged");
     handle[i] ^= std::byte{1} << (i % 8);
@@ -198,8 +258,11 @@ DEVICE_TEST("handles that are stale, damaged or of another device are refused", 
   y = {};
   y = filled(dev, kBlock, 2);
   y.share();
-  CHECK_INVALID(dev.open_shared(handle), "stale");
   CHECK_ALL(opened, 1);
+  CHECK_ALL(dev.open_shared(handle), 1);
+  opened = {};
+  dev.synchronize();
+  CHECK_INVALID(dev.open_shared(handle), "stale");
   CHECK(dev.open_shared(dev.empty({0, 3}, ANYDEV_U8).share()).shape()[1] == 3);
 
   const Tensor lent = filled(dev, kBlock, 1);

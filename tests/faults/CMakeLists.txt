@@ -1,11 +1,11 @@
 file(GLOB cases CONFIGURE_DEPENDS cases/*.cpp)
-add_executable(anydev_fault_sweep main.cpp fixture.cpp sweep.cpp trial.cpp ${cases} inject/faults.cpp
+add_executable(anydev_fault_sweep main.cpp fixture.cpp sharer.cpp sweep.cpp trial.cpp ${cases} inject/faults.cpp
                inject/host_memory.cpp inject/image.cpp inject/plugin_proxy.cpp inject/system_calls.cpp)
 target_link_libraries(anydev_fault_sweep PRIVATE anydev_test_support anydev_dlpack ${CMAKE_DL_LIBS})
 # Every allocation of the drivers' compilers passes through this file.
 set_source_files_properties(inject/host_memory.cpp PROPERTIES COMPILE_OPTIONS -O2
                                                               SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(${cases} fixture.cpp main.cpp sweep.cpp trial.cpp inject/faults.cpp
+set_source_files_properties(${cases} fixture.cpp main.cpp sharer.cpp sweep.cpp trial.cpp inject/faults.cpp
                             inject/image.cpp PROPERTIES UNITY_GROUP cases)
 set_target_properties(anydev_fault_sweep PROPERTIES UNITY_BUILD ${ANYDEV_UNITY} UNITY_BUILD_MODE GROUP)
 

@@ -12,6 +12,7 @@
 
 #include "faults/fixture.h"
 #include "faults/inject/image.h"
+#include "faults/sharer.h"
 #include "faults/sweep.h"
 #include "support/devices.h"
 #include "support/kernels.h"
@@ -132,6 +133,7 @@ int main(int argc, char** argv) {
     }
   }
   try {
+    if (argc == 3 && argv[1] == anydev::faults::kShareFlag) return anydev::faults::share(argv[2]);
     return anydev::faults::run(word, verbose);
   } catch (const std::exception& error) {
     std::printf("FAILED: %s\n", error.what());

@@ -47,7 +47,7 @@ std::string socket_name(const Secret& process) { return text("anydev-{}", hex(pr
 
 /// A note, with room for one descriptor.
 struct Envelope : Immovable {
-  explicit Envelope(std::array<uint64_t, 2>& note) : data{note.data(), sizeof note} {
+  explicit Envelope(decltype(Parcel::note)& note) : data{note.data(), sizeof note} {
     message.msg_iov = &data;
     message.msg_iovlen = 1;
     message.msg_control = control.data();

@@ -17,7 +17,7 @@ struct Posting {
   DWORD process;
   /// A later process may have the same number.
   uint64_t process_start;
-  std::array<uint64_t, 2> note;
+  decltype(Parcel::note) note;
   /// 0 once it is withdrawn.
   std::atomic<int> descriptor;
 };

@@ -2,10 +2,9 @@
 // process sees another's neighbours, and no pool reuses what another process has.
 #include "runtime/interop/sharing.h"
 
-#include <map>
+#include <random>
 
 #include "kit/driver_call.h"
-#include "runtime/device/process_instance.h"
 #include "runtime/interop/share_handle.h"
 #include "runtime/memory/device_memory.h"
 #include "runtime/stream/own_streams.h"
@@ -17,35 +16,6 @@ namespace {
 
 constexpr const char* kSharing = "sharing a tensor with another process";
 
-/// What this process has opened. The handles of a tensor's views lead to one import of its memory.
-struct Imports final : Object {
-  Imports() : Object(HandleKind::kInternal) {}
-
-  std::mutex mutex;
-  std::map<std::pair<Device*, decltype(Ticket::key)>, std::weak_ptr<Ref<Range>>> by_ticket;
-};
-
-class OpenedBuffer final : public Buffer {
- public:
-  explicit OpenedBuffer(std::shared_ptr<Ref<Range>> imported)
-      : Buffer((*imported)->device()), imported_(std::move(imported)) {
-    allocation = range().allocation;
-    allocation_serial = range().allocation_serial;
-    size = range().size;
-    asked_bytes = range().asked_bytes;
-    is_exposed = is_borrowed = true;
-  }
-  ~OpenedBuffer() override {
-    if (lent) range().lent = true;
-  }
-
-  Allocation* imported_by(Device& importer) override { return range().imported_by(importer); }
-  Range& range() const noexcept { return **imported_; }
-
- private:
-  std::shared_ptr<Ref<Range>> imported_;
-};
-
 std::string identity_across_processes(const Device& device) {
   return text("{} device {}", device.backend().name,
               device.uuid_text().empty() ? text("{} ({})", device.index(), device.info().name)
@@ -55,7 +25,6 @@ std::string identity_across_processes(const Device& device) {
 /// Throws unless the tensor's memory is shared, or can move.
 Range& range_to_share(const Tensor& tensor) {
   Buffer& buffer = *tensor.buffer();
-  if (const auto* opened = dynamic_cast<OpenedBuffer*>(&buffer)) return opened->range();
   auto* const range = dynamic_cast<Range*>(&buffer);
   const char* const fault = buffer.is_pinned      ? "it is pinned host memory"
                             : buffer.is_workspace ? "it is workspace"
@@ -109,36 +78,36 @@ void move_to_shared_block(const Tensor& tensor, Range& range) {
       range.size, [&] { return device.context().allocate_shared(range.size); });
   std::optional<ExportedMemory> exported = shared->allocation->export_memory();
   if (!exported) fail(Code::kDriverError, "{} did not export its memory", device.label());
-  offer(*shared, {std::move(exported->descriptor), {exported->size, range.asked_bytes}});
+  std::random_device random;
+  const uint64_t identity = std::uniform_int_distribution<uint64_t>(1)(random);
+  offer(*shared, {std::move(exported->descriptor), {exported->size, range.asked_bytes, identity}});
 
   stream.submit_copy({shared.get(), 0, range.size, Access::kWrite},
                      {&range, 0, range.size, Access::kRead});
   stream.synchronize(kForever);
   require_no_new_work();
   range.pool.move_for_good(range, *shared);
+  range.pool.list_shared(range, identity);
 }
 
-std::shared_ptr<Ref<Range>> import_once(Device& device, const Ticket& ticket,
-                                        const Parcel& parcel) {
+/// A process has one range for the memory, however its handles came, so that work on it is ordered
+/// as on any views of one tensor.
+Ref<Range> find_or_import(Device& device, const Parcel& parcel) {
   const DriverCall call;
   Pool& pool = device.memory().pool();
+  const auto [memory_bytes, asked_bytes, identity] = parcel.note;
   // No allocation of ours asks for the room that those opened earlier, and lent out, still take.
   if (pool.has_quarantine() && device.timelines().are_idle()) device.memory().drain(kForever);
-  auto& imports = process_instance<Imports>();
-  const auto lock = lock_interruptibly(imports.mutex);
-  std::erase_if(imports.by_ticket, [](const auto& other) { return other.second.expired(); });
-  std::weak_ptr<Ref<Range>>& entry = imports.by_ticket[{&device, ticket.key}];
-  if (auto known = entry.lock()) return known;
+  const auto lock = lock_interruptibly(device.memory().import_mutex);
+  if (Ref<Range> known = pool.find_shared(identity)) return known;
 
-  const auto [memory_bytes, asked_bytes] = parcel.note;
   const uint64_t size = align_up(asked_bytes, pool.granule());
   Ref<Range> range = pool.adopt(
       device.context().open_shared({duplicate(parcel.descriptor.get()), memory_bytes}, size), size);
   range->asked_bytes = asked_bytes;
   offer(*range, parcel);
-  auto made = std::make_shared<Ref<Range>>(std::move(range));
-  entry = made;
-  return made;
+  pool.list_shared(*range, identity);
+  return range;
 }
 
 }  // namespace
@@ -183,7 +152,7 @@ Ref<Tensor> open_shared_tensor(Device& device, std::string_view bytes) {
       static_cast<uint64_t>(extent.end) > asked_bytes - handle.offset) {
     invalid("the shared tensor's handle is damaged: a {} is out of bounds of its memory", *tensor);
   }
-  tensor->place(make_ref<OpenedBuffer>(import_once(device, handle.ticket, parcel)), handle.offset);
+  tensor->place(find_or_import(device, parcel), handle.offset);
   return tensor;
 }
 

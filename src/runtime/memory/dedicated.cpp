@@ -55,7 +55,29 @@ void Pool::move_for_good(Range& range, Range& dedicated) noexcept {
   device_.memory().last_move = range.allocation_serial;
 }
 
+void Pool::list_shared(Range& range, uint64_t identity) noexcept {
+  const std::lock_guard lock(lock_);
+  range.block->shared_as = identity;
+  range.next = std::exchange(shared_, &range);
+}
+
+Ref<Range> Pool::find_shared(uint64_t identity) noexcept {
+  const std::lock_guard lock(lock_);
+  for (Range* range = shared_; range != nullptr; range = range->next) {
+    if (range->block->shared_as == identity && range->revive()) return Ref<Range>::adopt(range);
+  }
+  return nullptr;
+}
+
 void Pool::free_dedicated(Range& range) noexcept {
+  if (range.block->shared_as != 0) {
+    const std::lock_guard lock(lock_);
+    // find_shared() may have revived it.
+    if (!range.drop()) return;
+    Range** link = &shared_;
+    while (*link != &range) link = &(*link)->next;
+    *link = std::exchange(range.next, nullptr);
+  }
   range.block->offer.reset();
   const uint64_t bytes = range.block->bytes();
   {

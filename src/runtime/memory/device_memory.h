@@ -40,6 +40,8 @@ class DeviceMemory : Immovable {
   std::atomic<uint32_t> trims{0};
   /// Held while a buffer moves.
   std::mutex move_mutex;
+  /// Held while another process's memory is opened.
+  std::mutex import_mutex;
   /// The allocation_serial that the latest buffer to move now has.
   std::atomic<uint64_t> last_move{0};
 

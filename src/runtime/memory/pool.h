@@ -56,6 +56,9 @@ class Pool : Immovable {
   void extend(Block& block, uint64_t bytes);
   /// Gives an idle range the dedicated memory of another, which gets its place in the pool.
   void move_for_good(Range& range, Range& dedicated) noexcept;
+  /// Until the range is freed, find_shared() gives it.
+  void list_shared(Range& range, uint64_t identity) noexcept;
+  Ref<Range> find_shared(uint64_t identity) noexcept;
 
   /// What sizes are rounded to, and offsets aligned to.
   uint64_t granule() const noexcept { return granule_; }
@@ -120,6 +123,8 @@ class Pool : Immovable {
   Range* quarantine_ = nullptr;
   uint64_t quarantine_entered_ = 0;
   uint64_t quarantine_left_ = 0;
+  /// It holds no references.
+  Range* shared_ = nullptr;
   Device& device_;
   MemoryKind kind_;
   bool splits_;

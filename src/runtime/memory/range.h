@@ -27,6 +27,8 @@ class Block final : public Resource {
   bool is_dedicated = false;
   /// For other processes, until then.
   std::optional<Offer> offer;
+  /// What every process knows its memory by, or 0.
+  uint64_t shared_as = 0;
   std::mutex growth_mutex;
 
   /// What it counts for in its pool.
@@ -67,7 +69,7 @@ class Range final : public Buffer {
   /// Neighbours in the block.
   Range* below = nullptr;
   Range* above = nullptr;
-  /// Links in a bin, a cache bucket or the quarantine.
+  /// Links in a bin, a cache bucket, the quarantine or the list of shared ranges.
   Range* previous = nullptr;
   Range* next = nullptr;
   /// In a bin, and so ready to merge.

@@ -1,4 +1,5 @@
 #include "faults/fixture.h"
+#include "faults/sharer.h"
 
 namespace anydev::faults {
 
@@ -63,8 +64,7 @@ SWEEP(anydev_tensor_share) {
 
 SWEEP(anydev_tensor_open_shared) {
   prepare_to_share(trial);
-  const Work work(trial);
-  const std::vector<std::byte> handle = work.y.share();
+  static const std::vector<std::byte> handle = shared_by_another_process(trial.label);
   EXPECT(holds(
       trial.make<Tensor>(anydev_tensor_open_shared, trial.dev.get(), handle.data(), handle.size()),
       7));
