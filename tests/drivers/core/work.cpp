@@ -109,7 +109,8 @@ class Scheduler {
     }
   }
 
-  [[noreturn]] void run_host() {
+  /// One spare thread stays, so their number at rest does not depend on how busy the machine was.
+  void run_host() {
     machine().mutex.lock();
     for (;;) {
       sleep_until(wake_host_, [&] { return !host_calls_.empty(); });
@@ -117,8 +118,10 @@ class Scheduler {
       host_calls_.pop_front();
       --idle_hosts_;
       run(*task);
+      if (idle_hosts_ > host_calls_.size()) break;
       ++idle_hosts_;
     }
+    machine().mutex.unlock();
   }
 
   void run(Task& task) {
