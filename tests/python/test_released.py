@@ -1,4 +1,4 @@
-"""What was written for anydev 0.1.0 still runs, and what it stored still opens."""
+"""What was written for a release of anydev still runs, and what it stored still opens."""
 
 import json
 import platform
@@ -12,7 +12,7 @@ import pytest
 import anydev
 from command import Command
 from outside import BUILD, setting
-from support import ROOT, run_python
+from support import ROOT, run_python, simulated_driver
 
 RELEASED = ROOT / "tests/released"
 ADD = """import sys, anydev
@@ -28,9 +28,10 @@ def need(backend: str) -> None:
         pytest.skip(f"there is no {backend} device")
 
 
-def check_module(backend: str, **variables: str) -> None:
-    path = str(RELEASED / f"add.{backend}")
-    result = run_python("-c", ADD, backend, path, ANYDEV_BACKENDS=f"cpu,{backend}", **variables)
+def check_module(backend: str, folder: str = ".", **variables: str) -> None:
+    path = str(RELEASED / folder / f"add.{backend}")
+    variables["ANYDEV_BACKENDS"] = f"cpu,{backend}"
+    result = run_python("-c", ADD, backend, path, **variables)
     assert result.stdout.strip() == "[11, 12, 13, 14]", result.stderr
 
 
@@ -49,11 +50,21 @@ def test_wgsl_module() -> None:
     check_module("webgpu")
 
 
-def test_opencl_container() -> None:
+def test_slang_package() -> None:
+    need("vulkan")
+    check_module("vulkan", "0.2.0")
+
+
+def test_msl_module() -> None:
+    check_module("metal", "0.2.0", **simulated_driver("metal"))
+
+
+@pytest.mark.parametrize("folder", [".", "0.2.0"])
+def test_opencl_container(folder: str) -> None:
     need("opencl")
     if not (BUILD / "CMakeCache.txt").exists() or not shutil.which("oclgrind"):
         pytest.skip("it needs a build that has found Oclgrind")
-    check_module("opencl", ANYDEV_OPENCL_LIBRARY=setting("ANYDEV_OCLGRIND_LIBRARY"))
+    check_module("opencl", folder, ANYDEV_OPENCL_LIBRARY=setting("ANYDEV_OCLGRIND_LIBRARY"))
 
 
 def test_remote_agent_and_module() -> None:
